@@ -164,7 +164,7 @@ func TestDatabaseFailureIsNotShownAsSignedOut(t *testing.T) {
 
 func TestCookieFollowsTheBaseURL(t *testing.T) {
 	s := newSite(t, nil)
-	session := must(s.accounts.StartSession(t.Context(), "operator"))
+	session := must(s.accounts.SignInByLink(t.Context(), must(s.accounts.SignInLink(t.Context(), "operator"))))
 	for base, want := range map[string]string{
 		"":                           "reckon_session=S; Path=/; Max-Age=1; HttpOnly; SameSite=Lax",
 		"https://ops.example":        "__Host-reckon_session=S; Path=/; Max-Age=1; HttpOnly; Secure; SameSite=Lax",

@@ -51,7 +51,7 @@ func (g *Gate) SessionCookie(session account.Session) *http.Cookie {
 }
 
 // Admit hands a session to the browser and ends the one that it had. Call it
-// with the result of account.Service.Setup, ChangePassword or StartSession.
+// with the result of account.Service.Setup or ChangePassword.
 func (g *Gate) Admit(w http.ResponseWriter, r *http.Request, session account.Session) {
 	// The old session's cookie is replaced; if this fails, that session still expires.
 	_ = g.endSession(r)

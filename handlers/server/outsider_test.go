@@ -39,7 +39,8 @@ type visitor struct{ header, value string }
 func bearing(c *servertest.Caller) visitor { return visitor{"Authorization", "Bearer " + c.Token} }
 
 func signIn(t *testing.T, s *servertest.Server, name string) visitor {
-	return visitor{"Cookie", "reckon_session=" + noError(s.Accounts.StartSession(t.Context(), name)).Secret}
+	link := noError(s.Accounts.SignInLink(t.Context(), name))
+	return visitor{"Cookie", "reckon_session=" + noError(s.Accounts.SignInByLink(t.Context(), link)).Secret}
 }
 
 // ask returns the status, and the headers and body as one text.

@@ -189,7 +189,7 @@ func TestChangesFromAnotherProcessActAtOnce(t *testing.T) {
 
 	must(command.Disable(ctx, system, "operator"))
 	wantCode(t, errOf(server.SignIn(ctx, account.Credentials{Name: "operator", Password: password})), "wrong_password")
-	wantCode(t, errOf(server.StartSession(ctx, "operator")), "user_disabled")
+	wantCode(t, errOf(server.SignInLink(ctx, "operator")), "user_disabled")
 	for range 2 { // enabling brings none of them back
 		wantCode(t, errOf(server.Authenticate(ctx, token)), "unauthenticated")
 		wantCode(t, errOf(server.Resume(ctx, session)), "unauthenticated")

@@ -73,8 +73,8 @@ func (s *Service) Setup(ctx context.Context, secret, name, password string) (Ses
 	})
 }
 
-// SignInLink returns the secret of a link that signs a user in once. Like
-// StartSession, it is for the demo and for tests.
+// SignInLink returns the secret of a link that signs a user in once, with no proof. It is for
+// the demo and for tests: never call it with a name that came from a request.
 func (s *Service) SignInLink(ctx context.Context, who string) (string, error) {
 	return update(ctx, s, func(tx Tx) (string, error) {
 		user, err := findEnabled(tx, who)
@@ -98,6 +98,10 @@ func (s *Service) SignInByLink(ctx context.Context, secret string) (Session, err
 		if err := tx.EndPass(pass.Digest); err != nil {
 			return Session{}, err
 		}
-		return s.signInAs(tx, pass.UserID, "link")
+		user, err := findEnabled(tx, pass.UserID)
+		if err != nil {
+			return Session{}, err
+		}
+		return s.signIn(tx, user, "link")
 	})
 }

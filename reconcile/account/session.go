@@ -68,20 +68,6 @@ func (s *Service) device(user User, nonce string) string {
 	return nonce + "." + s.store.Secret().Digest(strings.Join([]string{"device", user.ID, user.PasswordHash, nonce}, "\x00"))
 }
 
-// StartSession signs a user in with no proof at all. It is for the demo and for
-// tests: never call it with a name that came from a request.
-func (s *Service) StartSession(ctx context.Context, who string) (Session, error) {
-	return update(ctx, s, func(tx Tx) (Session, error) { return s.signInAs(tx, who, "direct") })
-}
-
-func (s *Service) signInAs(tx Tx, who, way string) (Session, error) {
-	user, err := findEnabled(tx, who)
-	if err != nil {
-		return Session{}, err
-	}
-	return s.signIn(tx, user, way)
-}
-
 func (s *Service) signIn(tx Tx, user User, way string) (Session, error) {
 	user.LastSignInAt = tx.Now()
 	if err := tx.SaveUser(user); err != nil {

@@ -120,8 +120,8 @@ func (s *Service) AddUser(ctx context.Context, by reconcile.Actor, name string, 
 	return update(ctx, s, func(tx Tx) (User, error) { return addUser(tx, by, user) })
 }
 
-// AddUserWithoutPassword adds a user who has only tokens, StartSession and
-// SignInLink, until a password is set.
+// AddUserWithoutPassword adds a user who has only tokens and SignInLink,
+// until a password is set.
 func (s *Service) AddUserWithoutPassword(ctx context.Context, by reconcile.Actor, name string, role reconcile.Role, teams ...string) (User, error) {
 	user, err := newUser(by, name, role, teams...)
 	if err != nil {

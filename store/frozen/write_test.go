@@ -133,7 +133,7 @@ func (f folder) fill(t *testing.T) {
 	p.leaveOpen()
 	_, err = p.Accounts.AddUser(ctx, reconcile.System, "auditor", reconcile.RoleViewer, password)
 	check(t, err)
-	session, err := p.Accounts.StartSession(ctx, "auditor")
+	session, err := p.Accounts.SignIn(ctx, account.Credentials{Name: "auditor", Password: password})
 	check(t, err)
 
 	want := expected{At: p.Service.Now(), Passwords: map[string]string{"auditor": password}, Session: session.Secret,
