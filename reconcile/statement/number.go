@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"golang.org/x/text/width"
 )
 
 var (
@@ -28,7 +30,7 @@ func (b *binding) number(r *row, cell, code string, places int) (string, error) 
 	if r.spreadsheet && storedNumber.MatchString(cell) && (places == 3 || !threePlaces.MatchString(cell)) {
 		return withoutNoise(strings.TrimPrefix(cell, "-")), nil
 	}
-	digits := bare(cell, code)
+	digits := bare(width.Fold.String(cell), code)
 	if e := exponential.FindStringSubmatch(digits); e != nil && len(e[1]) > whole(e[2]) { // it shows decimals, so it was not rounded to fit a column
 		return digits, nil
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/width"
 
 	"github.com/reckon/reckon/reconcile"
 )
@@ -86,8 +87,11 @@ func (b *binding) meets(r *row, conditions Conditions) bool {
 	return true
 }
 
+// isOneOf ignores letter case, the width of letters, and a full stop at the end.
 func isOneOf(cell string, values []string) bool {
-	return slices.ContainsFunc(values, func(value string) bool { return strings.EqualFold(value, cell) })
+	plain := func(text string) string { return strings.TrimSuffix(width.Fold.String(text), ".") }
+	cell = plain(cell)
+	return slices.ContainsFunc(values, func(value string) bool { return strings.EqualFold(plain(value), cell) })
 }
 
 // takes reports whether a row is the action's, and whether it is a return.

@@ -121,6 +121,7 @@ func TestAFileAsPeopleSaveItReadsLikeACleanOne(t *testing.T) {
 		"UTF-16":            utf16,
 		"title and total":   "Wallet \"Main\n\"Account:\",42\n\n" + swap("\nt2", "\n\n,,,,,,\nt2") + "Total,,,1282.80\n\n",
 		"letter case":       swap("Transaction ID", " transaction_id ", "Type", "TYPE", "Payout", "PAYOUT", "EUR", "eur"),
+		"typed by hand":     swap("Payout", "Payout.", "Return", "Ｒｅｔｕｒｎ", "48.00", "－４８．００"),
 		"old line breaks":   strings.TrimSuffix(swap("\n", ",\r"), "\r"),
 		"joined and typed":  swap("\nt3", "\n"+headings+`="t3"`, ",Ana", `, "Ana"`),
 		"a nameless column": swap("\nt1", ",\nt1", "Müller", "Müller,checked"),
