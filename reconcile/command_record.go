@@ -64,11 +64,10 @@ func (r *Request) digests(secret Secret, policy Policy) (Digests, error) {
 		return Digests{}, err
 	}
 	return Digests{
-		Intent:     secret.digest("intent", r.Action, r.Provider, r.Subject, amountForm(r.Amount), string(appendCanonical(nil, params))),
-		RivalGroup: r.RivalGroup(secret),
-		Subject:    secret.Digest(r.Subject),
-		Reference:  secret.Digest(r.Authorization.Reference),
-		Run:        secret.Digest(r.Run),
+		Intent:    secret.digest("intent", r.Action, r.Provider, r.Subject, amountForm(r.Amount), string(appendCanonical(nil, params))),
+		Subject:   secret.Digest(r.Subject),
+		Reference: secret.Digest(r.Authorization.Reference),
+		Run:       secret.Digest(r.Run),
 	}, nil
 }
 

@@ -98,8 +98,8 @@ func (d *Draft) Changed() bool {
 // one: its rivals, by their group, and its compensations, by id.
 func (d *Draft) Affected() (rivalGroups, ids []string) {
 	was, op := &d.loaded, d.Op
-	if !reflect.DeepEqual(was.AsRival(), op.AsRival()) || was.Digests.RivalGroup != op.Digests.RivalGroup {
-		rivalGroups = []string{op.Digests.RivalGroup, was.Digests.RivalGroup}
+	if !reflect.DeepEqual(was.AsRival(), op.AsRival()) || was.RivalGroup() != op.RivalGroup() {
+		rivalGroups = []string{op.RivalGroup(), was.RivalGroup()}
 	}
 	if was.Version != op.Version {
 		for _, child := range op.Compensations {

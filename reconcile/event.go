@@ -3,6 +3,7 @@ package reconcile
 import (
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/hex"
 	"fmt"
 	"time"
@@ -163,10 +164,19 @@ type Entry struct {
 	Payload jsontext.Value
 }
 
+// NewSalt returns 128 random bits as text.
+func NewSalt() string {
+	random := make([]byte, 16)
+	_, _ = rand.Read(random) // never fails
+	return base64.RawURLEncoding.EncodeToString(random)
+}
+
 // PayloadDigest binds a payload to its leaf. Without the salt it reveals nothing.
 func PayloadDigest(salt string, payload []byte) string {
-	sum := sha256.Sum256(append([]byte(salt), payload...))
-	return hex.EncodeToString(sum[:])
+	hash := sha256.New()
+	hash.Write([]byte(salt))
+	hash.Write(payload)
+	return hex.EncodeToString(hash.Sum(make([]byte, 0, sha256.Size)))
 }
 
 // RecordDigest binds an operation's stored record to its last event.
@@ -179,7 +189,7 @@ func (e Event) Encode() (Entry, error) {
 	if err != nil {
 		return Entry{}, fmt.Errorf("encode %s payload: %w", e.Type, err)
 	}
-	salt := rand.Text()
+	salt := NewSalt()
 	leaf, err := json.Marshal(&Leaf{
 		V: leafVersion, Stream: e.Stream, Seq: e.Seq, Type: e.Type, At: e.At.UTC(),
 		ActorID: e.Actor.ID, Facts: e.Facts, PayloadDigest: PayloadDigest(salt, payload),

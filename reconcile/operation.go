@@ -67,11 +67,10 @@ type Authorization struct {
 // Digests are keyed hashes of an operation's text. Lookups and the rules use
 // them, so erasing the text frees no key and lifts no hold.
 type Digests struct {
-	Intent     string `json:"intent"`
-	RivalGroup string `json:"group,omitzero"` // of the action and subject together
-	Subject    string `json:"subject,omitzero"`
-	Reference  string `json:"reference,omitzero"`
-	Run        string `json:"run,omitzero"`
+	Intent    string `json:"intent"`
+	Subject   string `json:"subject,omitzero"`
+	Reference string `json:"reference,omitzero"`
+	Run       string `json:"run,omitzero"`
 	// PastReferences authorised requests that were since replaced.
 	PastReferences []string `json:"past_references,omitzero"`
 }

@@ -73,7 +73,7 @@ func (k *rig) world(op *r.Operation) r.World {
 			rival := other.AsRival()
 			rank, _ := rival.Rank()
 			fits := q.Any || rank == q.Rank && q.Referenced == (rival.Reference != "") && (q.Reference == "" || q.Reference == rival.Reference)
-			if other.Digests.RivalGroup == q.Group && other.ID != q.Except && fits {
+			if other.RivalGroup() == q.Group && other.ID != q.Except && fits {
 				rivals = append(rivals, rival)
 			}
 		}
@@ -108,7 +108,7 @@ func (k *rig) spread(d *r.Draft) {
 	}
 	groups, ids := d.Affected()
 	for _, other := range k.ops {
-		if other != d.Op && other.Wakeable() && (slices.Contains(groups, other.Digests.RivalGroup) || slices.Contains(ids, other.ID)) {
+		if other != d.Op && other.Wakeable() && (slices.Contains(groups, other.RivalGroup()) || slices.Contains(ids, other.ID)) {
 			other.Schedule.WakeAt = k.now
 		}
 	}

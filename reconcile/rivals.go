@@ -11,8 +11,8 @@ const maxRivalsOfRank = 16
 
 // Rival is what the rules need to know about another operation that may be the same request.
 type Rival struct {
-	ID    string `json:"id"`
-	State State  `json:"state"`
+	ID    string `json:"id,omitzero"`
+	State State  `json:"state,omitzero"`
 	// Reference is the digest of its authorization reference.
 	Reference string    `json:"reference,omitzero"`
 	EffectAt  time.Time `json:"effect_at,omitzero"`
@@ -70,13 +70,17 @@ func (r Rival) Rank() (Rank, time.Time) {
 	return RankDoubted, at
 }
 
-// RivalGroup names the operations with the request's action and subject. Without a subject there are none.
-func (r *Request) RivalGroup(secret Secret) string {
-	if r.Subject == "" {
+// RivalGroup names the operations with an action and the digest of a subject. Without a subject there are none.
+// The digest comes first, so that all groups of one subject sort together.
+func RivalGroup(action, subject string) string {
+	if subject == "" {
 		return ""
 	}
-	return secret.digest("group", r.Action, r.Subject)
+	return subject + " " + action
 }
+
+// RivalGroup names the operations with its action and subject.
+func (op *Operation) RivalGroup() string { return RivalGroup(op.Action, op.Digests.Subject) }
 
 // RivalQuery selects operations of one rival group.
 type RivalQuery struct {
@@ -94,14 +98,14 @@ type RivalQuery struct {
 // unless both have an authorization reference and these differ. A compensation and
 // its parent are no rivals. On a busy subject only the newest of each rank are loaded.
 func FindRivals(op *Operation, load func(RivalQuery) ([]Rival, error)) ([]Rival, error) {
-	if op.Digests.RivalGroup == "" {
+	q := RivalQuery{Group: op.RivalGroup(), Except: op.ID, Limit: maxRivalsOfRank, Any: true}
+	if q.Group == "" {
 		return nil, nil
 	}
 	own := op.Digests.Reference
 	noRival := func(r Rival) bool {
 		return own != "" && r.Reference != "" && r.Reference != own || op.Compensates != nil && op.Compensates.ID == r.ID || op.noteOf(r.ID) != nil
 	}
-	q := RivalQuery{Group: op.Digests.RivalGroup, Except: op.ID, Limit: maxRivalsOfRank, Any: true}
 	rivals, err := load(q)
 	if err != nil || len(rivals) < q.Limit {
 		return slices.DeleteFunc(rivals, noRival), err

@@ -30,7 +30,7 @@ func RivalTurns(open int) int {
 // Resolved names the rival group in which the draft's operation has just ceased to be in flight or uncertain, or is "".
 func (d *Draft) Resolved() string {
 	if d.loaded.AsRival().unresolved() && !d.Op.AsRival().unresolved() {
-		return d.loaded.Digests.RivalGroup
+		return d.loaded.RivalGroup()
 	}
 	return ""
 }

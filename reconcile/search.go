@@ -114,6 +114,9 @@ func amountWord(mark, number string) string {
 
 // fold makes text the same in any letter case, and with or without accents or invisible marks.
 func fold(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return strings.ToLower(text) // the same for printable ASCII, and far cheaper
+	}
 	return strings.Map(func(r rune) rune {
 		switch {
 		case unicode.In(r, unicode.Mn, unicode.Cf):

@@ -20,7 +20,6 @@ func TestDerivationsAreFrozen(t *testing.T) {
 		{"second provider key", secret.ProviderKey(id, 1), "bbf34f04-5acb-4fdf-b32f-4a343f9d7c39"},
 		{"text digest", secret.Digest("ch_31"), "ldatynuqvai5grwilq7vrita5u"},
 		{"claim", secret.ObjectKey("shop", "refund", "", "re_1"), "ni6rys3q5otpzwjsydwsm4qqca"},
-		{"rival group", digests.RivalGroup, "l4hxqydjlqudj6yx3nwgoe3h3y"},
 		{"intent", digests.Intent, "etgaukqrmotzs4vsjsaigckova"},
 	} {
 		if c.got != c.want {

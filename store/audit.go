@@ -82,11 +82,15 @@ func (l auditLog) Newest() (audit.Signed, error) {
 	return newest, err
 }
 
+var insertNode = bulkInsert("audit_tree", "node", "hash").unlessThere()
+
 func (l auditLog) Seal(nodes []audit.Node, c audit.Signed) error {
-	for _, node := range nodes {
-		if _, err := l.tx.exec(`INSERT INTO audit_tree (node, hash) VALUES ($1, $2) ON CONFLICT DO NOTHING`, node.Index, node.Hash[:]); err != nil {
-			return fmt.Errorf("store tree hash %d: %w", node.Index, err)
-		}
+	rows := make([][]any, len(nodes))
+	for i, node := range nodes {
+		rows[i] = []any{node.Index, node.Hash[:]}
+	}
+	if err := l.tx.writeBulk(insertNode, rows); err != nil {
+		return fmt.Errorf("store the tree's hashes: %w", err)
 	}
 	_, err := l.tx.exec(`INSERT INTO audit_checkpoints (origin, period, size, public_key, note) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (origin, period) DO UPDATE SET size = $3, note = $5`,

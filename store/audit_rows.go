@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/tlog"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/reckon/reckon/reconcile"
 	"github.com/reckon/reckon/reconcile/audit"
+	"github.com/reckon/reckon/store/pack"
 )
 
 func (l auditLog) Checkpoints() ([]audit.Signed, error) {
@@ -31,10 +31,10 @@ type walked struct {
 	derived   []any
 }
 
-// derivedColumns are those of recordColumns that a record gives.
-var derivedColumns = slices.DeleteFunc(slices.Clone(recordColumns), func(column string) bool { return column == "record" })
+// derivedColumns are those that appendDerived gives.
+var derivedColumns = recordColumns[1:]
 
-// Walk reads, compares columns and visits at the same time, as each takes about a third of the work.
+// Walk has three stages that run at the same time, each with about a third of the work: it reads, it unpacks and compares columns, and it visits.
 func (l auditLog) Walk(stream string, event func(audit.Row), operation func(audit.OperationRow)) error {
 	read, compared := make(chan []walked, 4), make(chan []walked, 4)
 	var stages errgroup.Group
@@ -45,8 +45,11 @@ func (l auditLog) Walk(stream string, event func(audit.Row), operation func(audi
 	stages.Go(func() error {
 		defer close(compared)
 		for batch := range read {
-			for _, w := range batch {
-				if op := w.operation; op != nil {
+			for i, w := range batch {
+				if op := w.operation; op == nil {
+					batch[i].event = unpackRow(w.event)
+				} else {
+					op.Record = pack.Unpack(op.Record)
 					op.Seq, op.Differing = compareColumns(op.Record, w.derived)
 				}
 			}
@@ -95,15 +98,15 @@ func (l auditLog) readStreams(only string, out chan<- []walked) error {
 			c.add(`stream <= ` + c.param(after))
 		}
 		err = l.tx.each(func(r scanner) error {
-			row, err := scanRow(r)
+			row, err := scanPacked(r)
 			for ; len(operations) > 0 && operations[0].operation.ID < row.Stream; operations = operations[1:] {
-				send(operations[0], len(operations[0].operation.Record))
+				send(operations[0], pack.Size(operations[0].operation.Record))
 			}
-			send(walked{event: row}, len(row.Leaf)+len(row.Payload))
+			send(walked{event: row}, pack.Size(row.Leaf)+pack.Size(row.Payload))
 			return err
 		}, `SELECT `+rowColumns+` FROM events `+c.where()+` ORDER BY stream, seq`, c.args...)
 		for _, w := range operations {
-			send(w, len(w.operation.Record))
+			send(w, pack.Size(w.operation.Record))
 		}
 		if err != nil || last {
 			return err
@@ -117,25 +120,25 @@ func (l auditLog) operationsAfter(after, only string, limit *rowLimit) (operatio
 	c.equal("id", only)
 	err := limit.each(l.tx, func(r scanner) (int, error) {
 		w := walked{operation: &audit.OperationRow{}, derived: make([]any, len(derivedColumns))}
-		err := r.Scan(append(pointersTo(w.derived), &w.operation.ID, unpacked{&w.operation.Record})...)
+		err := r.Scan(append(pointersTo(w.derived), &w.operation.ID, &w.operation.Record)...)
 		operations = append(operations, w)
-		return len(w.operation.Record), err
+		return pack.Size(w.operation.Record), err
 	}, `SELECT `+strings.Join(derivedColumns, ", ")+`, id, record FROM operations `+c.where()+` ORDER BY id`, c.args...)
 	return operations, err
 }
 
 // compareColumns returns a record's seq, and the derivedColumns whose values it does not give.
 func compareColumns(record []byte, stored []any) (seq int, differing []string) {
-	var op reconcile.Operation
-	if json.Unmarshal(record, &op) != nil {
+	op, err := outline(record)
+	if err != nil {
 		return 0, []string{"record"}
 	}
-	values, err := recordValues(&op, nil)
+	alone := stored[slices.Index(derivedColumns, "rival_rank")] == int64(unranked)
+	values, err := appendDerived(make([]any, 0, len(stored)), op, alone)
 	if err != nil {
 		return op.Seq, []string{"record"}
 	}
-	at := slices.Index(recordColumns, "record")
-	for i, value := range slices.Delete(values, at, at+1) {
+	for i, value := range values {
 		if want, err := driver.DefaultParameterConverter.ConvertValue(value); err != nil || want != stored[i] {
 			differing = append(differing, derivedColumns[i])
 		}

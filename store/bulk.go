@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+
+	"github.com/jackc/pgx/v5/pgtype"
 )
 
 // bulk is a statement that is run for many rows, in two forms. one takes a row's values. many takes an array
@@ -16,8 +18,8 @@ type bulk struct {
 
 // arrayTypes holds PostgreSQL's type for each column of a bulk statement that is not text.
 var arrayTypes = map[string]string{
-	"seq": "bigint", "stored_seq": "bigint", "created_at": "bigint", "sent_at": "bigint", "idle_since": "bigint", "review_due": "bigint",
-	"rival_at": "bigint", "wake_at": "bigint", "check_at": "bigint", "used_at": "bigint", "keep_until": "bigint", "amount_order": "float8",
+	"seq": "bigint", "node": "bigint", "stored_seq": "bigint", "created_at": "bigint", "sent_at": "bigint", "idle_since": "bigint", "review_due": "bigint",
+	"effect_at": "bigint", "rival_at": "bigint", "wake_at": "bigint", "check_at": "bigint", "used_at": "bigint", "keep_until": "bigint", "amount_order": "float8",
 	"open": "int", "stirrable": "int", "snoozed": "int", "proposed": "int", "rival_rank": "int",
 	"record": "bytea", "hash": "bytea", "leaf": "bytea", "payload": "bytea",
 }
@@ -66,7 +68,7 @@ func byColumn(rows [][]any) []any {
 		for r, row := range rows {
 			values[r] = row[c]
 		}
-		columns[c] = scrubbed(values)
+		columns[c] = pgtype.FlatArray[any](scrubbed(values)) // a plain slice would be read by reflection
 	}
 	return columns
 }

@@ -87,6 +87,7 @@ func (db *sqlite) extendLog(tx *txn, events []*storedEvent) error {
 }
 
 func (db *postgres) extendLog(tx *txn, events []*storedEvent) error {
+	db.added.Add(int64(len(events)))
 	rows := make([][]any, len(events))
 	for i, e := range events {
 		rows[i] = e.values()
@@ -95,24 +96,30 @@ func (db *postgres) extendLog(tx *txn, events []*storedEvent) error {
 }
 
 const (
-	// rowColumns are those of scanRow. An event with a negative position is not in the log.
+	// rowColumns are those of scanPacked. An event with a negative position is not in the log.
 	rowColumns = `CASE WHEN position > 0 THEN position ELSE 0 END, stream, seq, type, provider, actor_id, hash, COALESCE(salt, ''), leaf, payload`
 	// selectEvents also says whether a later erasure explains a missing payload.
 	selectEvents = `SELECT ` + rowColumns + `, CASE WHEN payload IS NULL THEN EXISTS (SELECT 1 FROM events later
 		WHERE later.stream = events.stream AND later.seq > events.seq AND later.type = '` + string(reconcile.EventErased) + `') ELSE FALSE END FROM events `
 )
 
-func scanRow(r scanner, more ...any) (row audit.Row, _ error) {
+// scanPacked leaves the leaf and the payload for unpackRow.
+func scanPacked(r scanner, more ...any) (row audit.Row, _ error) {
 	err := r.Scan(append([]any{&row.Position, &row.Stream, &row.Seq, &row.Type, &row.Provider, &row.ActorID, hashColumn{&row.Hash},
-		&row.Salt, unpacked{(*[]byte)(&row.Leaf)}, unpacked{(*[]byte)(&row.Payload)}}, more...)...)
+		&row.Salt, (*[]byte)(&row.Leaf), (*[]byte)(&row.Payload)}, more...)...)
 	return row, err
+}
+
+func unpackRow(row audit.Row) audit.Row {
+	row.Leaf, row.Payload = pack.Unpack(row.Leaf), pack.Unpack(row.Payload)
+	return row
 }
 
 // scanEvent marks a damaged event instead of failing, so that the pages which must show the damage still open.
 func scanEvent(r scanner) (reconcile.Event, error) {
 	var erased bool
-	row, err := scanRow(r, &erased)
-	return row.Event(erased), err
+	row, err := scanPacked(r, &erased)
+	return unpackRow(row).Event(erased), err
 }
 
 // Stream implements service.Store.

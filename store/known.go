@@ -35,16 +35,16 @@ type known struct {
 
 // loaded is what saving an operation needs to know of its stored record.
 type loaded struct {
-	tally    stats.Tally
-	identity identity
-	damaged  bool
+	tally             stats.Tally
+	identity          identity
+	damaged, unranked bool
 }
 
-func (k *known) noteLoaded(op *reconcile.Operation) {
+func (k *known) noteLoaded(op *reconcile.Operation, rank reconcile.Rank) {
 	if k.loaded == nil {
 		k.loaded = map[string]loaded{}
 	}
-	was := loaded{identity: identityOf(op), damaged: op.Damage != nil}
+	was := loaded{identity: identityOf(op), damaged: op.Damage != nil, unranked: rank == unranked}
 	if !was.damaged || op.Damage.Record != "" {
 		was.tally = stats.TallyOf(op)
 	}
@@ -71,20 +71,8 @@ func (k *known) setMembers(group string, ids []string) {
 // it left, which costs only a query.
 func (k *known) saved(op *reconcile.Operation) {
 	delete(k.operations, op.ID)
-	if ids, ok := k.members[op.Digests.RivalGroup]; ok && !slices.Contains(ids, op.ID) {
-		k.members[op.Digests.RivalGroup] = append(ids, op.ID)
+	group := op.RivalGroup()
+	if ids, ok := k.members[group]; ok && !slices.Contains(ids, op.ID) {
+		k.members[group] = append(ids, op.ID)
 	}
-}
-
-// alone reports whether a rival group holds no operation but this one, as most do.
-func (tx *txn) alone(group, id string) (bool, error) {
-	ids, ok := tx.known.members[group]
-	if !ok {
-		var err error
-		if ids, err = collect(tx, scanText, `SELECT id FROM operations WHERE rival_group = $1 LIMIT 2`, group); err != nil {
-			return false, err
-		}
-		tx.known.setMembers(group, ids)
-	}
-	return len(ids) == 0 || len(ids) == 1 && ids[0] == id, nil
 }

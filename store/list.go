@@ -96,7 +96,9 @@ func (s *Store) matching(f reconcile.Filter) *conditions {
 		c.equal("id", s.secret.OperationID(f.Key))
 	}
 	c.equal("run", s.secret.Digest(f.Run))
-	c.equal("subject", s.secret.Digest(f.Subject))
+	if f.Subject != "" {
+		c.add(c.ofSubject(s.secret.Digest(f.Subject)))
+	}
 	c.equal("reference", s.secret.Digest(f.Reference))
 	c.equal("action", f.Action)
 	c.equal("provider", f.Provider)

@@ -22,8 +22,8 @@ const (
 	progressGap = 2 * time.Second
 
 	// keptColumns are those of operations that v2 stores as v1 did.
-	keptColumns = `id, state, seq, action, provider, created_at, open, stirrable, currency, amount, amount_order, subject, reference, run,
-		compensates, review_reason, review_owner, review_due, snoozed, proposed, rival_group, rival_rank, rival_at, rival,
+	keptColumns = `id, state, seq, action, provider, created_at, open, stirrable, currency, amount, amount_order, reference, run,
+		compensates, review_reason, review_owner, review_due, snoozed, proposed, rival_rank, rival_at,
 		next, next_reason, wake_at, check_at, leased_until, idle_since`
 	v1EventColumns = `COALESCE(e.stream, ''), COALESCE(e.type, ''), COALESCE(e.leaf, ''), e.salt, e.payload`
 )
@@ -87,33 +87,30 @@ func moveOperations(tx *txn, limit *rowLimit) (int, error) {
 	columns := strings.Count(keptColumns, ",") + 1
 	var rows [][]any
 	err := limit.each(tx, func(r scanner) (int, error) {
-		var record []byte
-		values := make([]any, columns+1, columns+3)
-		err := r.Scan(append(pointersTo(values), &record)...)
-		rows = append(rows, append(values, pack.Pack(append([]byte{}, record...)), sentAtOf(record)))
+		var rival, record []byte
+		values := make([]any, columns+2, columns+6)
+		err := r.Scan(append(pointersTo(values), &rival, &record)...)
+		op, _ := outline(record) // a damaged record counts as never sent
+		effectAt, rest := splitRival(rival)
+		rows = append(rows, append(values, pack.Pack(append([]byte{}, record...)), sentAt(op), effectAt, rest))
 		return len(record), err
-	}, `SELECT `+keptColumns+`, pulse, record FROM operations_v1 WHERE id > (SELECT COALESCE(MAX(id), '') FROM operations) ORDER BY id`)
-	insert := `INSERT INTO operations (` + keptColumns + `, schedule, record, sent_at) VALUES (` + placeholders(1, columns+3) + `)`
+	}, `SELECT `+keptColumns+`, subject || ' ' || action, pulse, rival, record
+		FROM operations_v1 WHERE id > (SELECT COALESCE(MAX(id), '') FROM operations) ORDER BY id`)
+	insert := `INSERT INTO operations (` + keptColumns + `, rival_group, schedule, record, sent_at, effect_at, rival) VALUES (` + placeholders(1, columns+6) + `)`
 	for i := 0; i < len(rows) && err == nil; i++ {
 		err = tx.send(insert, rows[i]...)
 	}
 	return len(rows), err
 }
 
-// sentAtOf reads no more of a record than sentAt needs.
-func sentAtOf(record []byte) any {
-	var read struct {
-		CreatedAt time.Time `json:"created_at"`
-		Attempts  []struct {
-			At time.Time `json:"at"`
-		} `json:"attempts"`
+// splitRival turns v1's column rival into the values of effect_at and rival.
+func splitRival(text []byte) (effectAt, rest any) {
+	var rival reconcile.Rival
+	if json.Unmarshal(text, &rival) != nil {
+		return nil, nullable(string(text))
 	}
-	_ = json.Unmarshal(record, &read) // a damaged record counts as never sent
-	op := reconcile.Operation{CreatedAt: read.CreatedAt}
-	for _, a := range read.Attempts {
-		op.Attempts = append(op.Attempts, reconcile.Attempt{At: a.At})
-	}
-	return sentAt(&op)
+	rest, _ = rivalText(rival) // it was just read
+	return micros(rival.EffectAt), rest
 }
 
 // moveEvents keeps the hash of an event that was deleted, in a row that is otherwise empty, so that the tree stays whole.

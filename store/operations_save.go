@@ -15,21 +15,21 @@ import (
 	"github.com/reckon/reckon/store/pack"
 )
 
-// The columns of operations, in the order of scheduleValues and recordValues.
+// The columns of operations, in the order of scheduleValues, the record and appendDerived.
 var (
 	scheduleColumns = []string{"id", "stirrable", "next", "next_reason", "wake_at", "check_at", "schedule"}
-	progressColumns = []string{"state", "seq", "open", "review_reason", "review_owner", "review_due", "snoozed", "proposed",
-		"rival_rank", "rival_at", "rival", "idle_since", "sent_at", "record"}
-	identityColumns = []string{"action", "provider", "created_at", "currency", "amount", "amount_order",
-		"subject", "reference", "run", "compensates", "rival_group"}
-	recordColumns = slices.Concat(progressColumns, identityColumns)
-	allColumns    = slices.Concat(scheduleColumns, recordColumns)
+	progressColumns = []string{"record", "rival", "effect_at", "state", "seq", "open", "review_reason", "review_owner", "review_due", "snoozed", "proposed", "idle_since", "sent_at"}
+	rankColumns     = []string{"rival_rank", "rival_at"}
+	identityColumns = []string{"action", "provider", "created_at", "currency", "amount", "amount_order", "reference", "run", "compensates", "rival_group"}
+	recordColumns   = slices.Concat(progressColumns, rankColumns, identityColumns)
+	allColumns      = slices.Concat(scheduleColumns, recordColumns)
 
 	insertOperation = bulkInsert("operations", allColumns...)
 	updateOperation = updateByID(allColumns)
 	// A damaged row may be gone, or at any seq.
 	replaceOperation = &bulk{one: insertOperation.one + ` ON CONFLICT (id) DO UPDATE SET ` + assignments(allColumns)}
 	// SQLite writes an index again if one of its columns is set, even to the same value.
+	updateRank      = updateByID(slices.Concat(scheduleColumns, progressColumns, rankColumns))
 	updateProgress  = updateByID(slices.Concat(scheduleColumns, progressColumns))
 	updateSchedule  = updateByID(scheduleColumns)
 	updateDamaged   = &bulk{one: `UPDATE operations SET ` + assignments(scheduleColumns) + ` WHERE id = $1`, mayMiss: true}
@@ -79,6 +79,10 @@ func (tx *txn) saveOperation(op *reconcile.Operation, all []reconcile.Event) err
 	if err == nil && storedSeq == 0 {
 		err = tx.joinRun(op)
 	}
+	alone := false
+	if err == nil {
+		alone, err = tx.alone(op.RivalGroup(), op.ID)
+	}
 	encodeEvents := make([]func() error, len(events))
 	for i := 0; i < len(events) && err == nil; i++ {
 		encodeEvents[i], err = tx.addEvent(&events[i])
@@ -95,16 +99,19 @@ func (tx *txn) saveOperation(op *reconcile.Operation, all []reconcile.Event) err
 		statement, condition = replaceOperation, nil
 	case storedSeq == 0:
 		statement, condition = insertOperation, nil
-	case was.identity == identityOf(op):
-		statement, columns = updateProgress, columns-len(identityColumns)
+	case was.identity != identityOf(op):
+	case was.unranked && alone:
+		statement, columns = updateProgress, len(scheduleColumns)+len(progressColumns)
+	default:
+		statement, columns = updateRank, columns-len(identityColumns)
 	}
 	u := tx.known.pending()
 	row := u.add(statement)
 	u.encodeLater(func() error {
 		record, badRecord := json.Marshal(op)
 		values, badSchedule := scheduleValues(op)
-		more, badRival := recordValues(op, pack.Pack(record))
-		row.values = append(append(values, more...)[:columns], condition...)
+		values, badRival := appendDerived(append(values, pack.Pack(record)), op, alone)
+		row.values = append(values[:columns], condition...)
 		events[len(events)-1].Facts.Record = reconcile.RecordDigest(record)
 		return cmp.Or(badRecord, badSchedule, badRival, runEach(encodeEvents))
 	})
@@ -128,12 +135,12 @@ type identity struct {
 	createdAt        time.Time
 	amount           reconcile.Amount
 
-	subject, reference, run, parent, group string
+	reference, run, parent, group string
 }
 
 func identityOf(op *reconcile.Operation) identity {
 	d := &op.Digests
-	i := identity{action: op.Action, provider: op.Provider, createdAt: op.CreatedAt, subject: d.Subject, reference: d.Reference, run: d.Run, group: d.RivalGroup}
+	i := identity{action: op.Action, provider: op.Provider, createdAt: op.CreatedAt, reference: d.Reference, run: d.Run, group: op.RivalGroup()}
 	if op.Amount != nil {
 		i.amount = *op.Amount
 	}
@@ -150,31 +157,34 @@ func scheduleValues(op *reconcile.Operation) ([]any, error) {
 		op.ID, bit(op.Wakeable()), string(p.Next), string(p.Reason), micros(p.WakeAt), micros(p.CheckAt), string(schedule)), err
 }
 
-func recordValues(op *reconcile.Operation, packed []byte) ([]any, error) {
+// appendDerived adds the values of the columns that a record gives. alone says that no other operation is in its rival group.
+func appendDerived(values []any, op *reconcile.Operation, alone bool) ([]any, error) {
 	var (
 		review reconcile.Review
-		rival  []byte
-		err    error
+		rival  reconcile.Rival
 	)
+	if op.Digests.Subject != "" {
+		rival = op.AsRival()
+	}
 	if op.Review != nil {
 		review = *op.Review
 	}
-	if op.Digests.RivalGroup != "" {
-		rival, err = json.Marshal(op.AsRival())
-	}
 	rank, rankedAt := op.AsRival().Rank()
-	if rankedAt.IsZero() {
+	if alone {
+		rank, rankedAt = unranked, time.Time{}
+	} else if rankedAt.IsZero() {
 		rankedAt = op.CreatedAt
 	}
 	i := identityOf(op)
-	return []any{
-		string(op.State), op.Seq, bit(op.Open()),
+	rest, err := rivalText(rival)
+	return append(values,
+		rest, micros(rival.EffectAt), string(op.State), op.Seq, bit(op.Open()),
 		nullable(review.Reason), nullable(review.Owner), micros(review.Due), bit(!review.SnoozedUntil.IsZero()), bit(op.Proposal != nil),
-		int(rank), micros(rankedAt), nullable(string(rival)), micros(op.IdleSince()), sentAt(op), packed,
+		micros(op.IdleSince()), sentAt(op), int(rank), micros(rankedAt),
 
 		i.action, i.provider, micros(i.createdAt), nullable(i.amount.Currency), nullable(i.amount.Number), amountOrder(op),
-		nullable(i.subject), nullable(i.reference), nullable(i.run), nullable(i.parent), nullable(i.group),
-	}, err
+		nullable(i.reference), nullable(i.run), nullable(i.parent), nullable(i.group),
+	), err
 }
 
 // amountOrder sorts operations by amount, with those that have none lowest.

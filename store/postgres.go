@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"strings"
 	"sync/atomic"
@@ -36,6 +37,8 @@ type postgres struct {
 	writers, readers *sql.DB
 	clock            serverClock
 	wary             wariness
+	// added counts the events that this process has stored.
+	added atomic.Int64
 }
 
 func (s *Store) openPostgres(ctx context.Context, location string, progress func(string)) error {
@@ -51,13 +54,14 @@ func (s *Store) openPostgres(ctx context.Context, location string, progress func
 	// A standby's data may be stale. Of several hosts in the URL, this picks the primary.
 	config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 
-	db := &postgres{store: s, readers: openPool(config, readerSettings, maxReaders)}
+	db := &postgres{store: s}
+	db.readers = db.openPool(config, readerSettings, maxReaders)
 	durability, warnings, err := db.chooseDurability(ctx)
 	if err != nil {
 		return errors.Join(err, db.readers.Close())
 	}
 	// A session's own setting also outlasts a change to the server's.
-	db.writers = openPool(config, writerSettings+`; SET lock_timeout = '`+lockTimeout.String()+`'; SET synchronous_commit = '`+durability+`'`, updateLanes+1+writeLanes)
+	db.writers = db.openPool(config, writerSettings+`; SET lock_timeout = '`+lockTimeout.String()+`'; SET synchronous_commit = '`+durability+`'`, updateLanes+1+writeLanes)
 	db.clock.last.Store(&reading{}) // the first transaction replaces it
 	if s.clock == nil {
 		s.clock = db.clock.now
@@ -72,14 +76,29 @@ func (s *Store) openPostgres(ctx context.Context, location string, progress func
 	return nil
 }
 
-func openPool(config *pgx.ConnConfig, settings string, size int) *sql.DB {
-	pool := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+func (db *postgres) openPool(config *pgx.ConnConfig, settings string, size int) *sql.DB {
+	pool := stdlib.OpenDB(*config, stdlib.OptionResetSession(db.replan), stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, settings)
 		return err
 	}))
 	pool.SetMaxOpenConns(size)
 	pool.SetMaxIdleConns(size)
 	return pool
+}
+
+// replan has a connection plan afresh each time that this process has doubled what it added. A plan that
+// suited a small table may scan it, and PostgreSQL would keep that until it next analyses the table.
+func (db *postgres) replan(ctx context.Context, conn *pgx.Conn) error {
+	const name, least = "planned at", 50
+	notes, added := conn.PgConn().CustomData(), db.added.Load()
+	if planned, _ := notes[name].(int64); added < 2*planned+least {
+		return nil
+	}
+	notes[name] = added
+	if _, err := conn.Exec(ctx, `DISCARD PLANS`); err != nil {
+		return driver.ErrBadConn
+	}
+	return nil
 }
 
 func (db *postgres) close() error { return errors.Join(db.readers.Close(), db.writers.Close()) }

@@ -88,12 +88,6 @@ func (tx *txn) lockAndLoad(p *pipeline, wanted locks, onlyFree bool) {
 		p.queue(lockGroups, ids, groups)
 		tx.locks.ids = ids
 	}
-	tx.known.hasControls = true
-	queueEach(p, func(r scanner) error {
-		control, err := scanControl(r)
-		tx.known.controls = append(tx.known.controls, control)
-		return err
-	}, selectControls)
 	tx.readAhead(postgresAhead, wanted, func(visit func(scanner) error, query string, lists ...[]string) {
 		args := make([]any, len(lists))
 		for i, list := range lists {

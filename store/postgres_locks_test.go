@@ -26,7 +26,7 @@ func TestAReplicaThatHangsHoldsUpOnlyItsOwnKeys(t *testing.T) {
 	}
 	hanging.Add(2)
 	waiting.Go(func() {
-		_, err := hung.Update(context.Background(), service.Locks{ID: hung.secret.OperationID("held"), RivalGroup: held.RivalGroup(hung.secret)},
+		_, err := hung.Update(context.Background(), service.Locks{ID: hung.secret.OperationID("held"), RivalGroup: reconcile.RivalGroup(held.Action, hung.secret.Digest(held.Subject))},
 			func(service.Snapshot) (service.Change, error) {
 				hang()
 				return service.Change{}, nil

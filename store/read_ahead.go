@@ -9,8 +9,9 @@ import (
 )
 
 // wantedGroups selects the groups named in $2, and those of the stored operations in $1.
+// With a join instead of the subquery, PostgreSQL would scan operations_rivals until it had analysed the table.
 func wantedGroups(listOf func(param string) string) string {
-	return `(` + listOf("$2") + ` UNION SELECT rival_group FROM operations WHERE id IN (` + listOf("$1") + `) AND rival_group IS NOT NULL) AS wanted`
+	return `(` + listOf("$2") + ` UNION SELECT (SELECT rival_group FROM operations WHERE id = name) FROM (` + listOf("$1") + `) AS ids EXCEPT SELECT NULL) AS wanted`
 }
 
 // aheadQueries read what most updates will ask for. Their parameters are lists of ids, of ids and groups, of references and of accounts.
@@ -34,6 +35,12 @@ func newAheadQueries(listOf func(param string) string) aheadQueries {
 func (tx *txn) readAhead(q aheadQueries, wanted locks, ask func(visit func(scanner) error, query string, lists ...[]string)) {
 	k := &tx.known
 	k.operations, k.unowned, k.unused = make(map[string]*checkedRow, len(wanted.ids)), map[string]bool{}, map[string]bool{}
+	k.hasControls = true
+	ask(func(r scanner) error {
+		control, err := scanControl(r)
+		k.controls = append(k.controls, control)
+		return err
+	}, selectControls)
 	ask(func(r scanner) error {
 		row, err := scanChecked(r)
 		k.operations[row.id] = row

@@ -12,7 +12,7 @@ import (
 )
 
 // selectChecked reads the row and the last event of each name in a table named wanted. Either can be missing.
-const selectChecked = `SELECT ` + storedColumns + `, wanted.name, COALESCE(e.seq, 0), e.leaf
+const selectChecked = `SELECT ` + storedColumns + `, wanted.name, COALESCE(rival_rank, 0), COALESCE(e.seq, 0), e.leaf
 	FROM %s LEFT JOIN operations o ON o.id = wanted.name
 	LEFT JOIN events e ON e.position = (SELECT position FROM events WHERE stream = wanted.name ORDER BY seq DESC LIMIT 1)`
 
@@ -22,6 +22,7 @@ var selectOneChecked = fmt.Sprintf(selectChecked, `(SELECT CAST($1 AS TEXT) AS n
 type checkedRow struct {
 	id string
 	storedOperation
+	rank reconcile.Rank
 	last lastEvent
 }
 
@@ -33,7 +34,7 @@ type lastEvent struct {
 
 func scanChecked(r scanner) (*checkedRow, error) {
 	var row checkedRow
-	return &row, row.scan(r, &row.id, &row.last.seq, unpacked{&row.last.leaf})
+	return &row, row.scan(r, &row.id, &row.rank, &row.last.seq, unpacked{&row.last.leaf})
 }
 
 // operation decodes the row, and marks it as damaged unless its last event vouches for it. It is nil if neither exists.

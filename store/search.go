@@ -76,11 +76,13 @@ func (s *Store) addMatches(c *conditions, m *reconcile.Matches) {
 		c.add(among)
 		return
 	}
-	digest := c.list(digests)
+	digest, ofSubjects := c.list(digests), ""
+	for _, subject := range digests {
+		ofSubjects += ` UNION SELECT id FROM operations WHERE ` + c.ofSubject(subject)
+	}
 	c.add(`id IN (SELECT id FROM operations WHERE ` + among + `
 		UNION SELECT operation FROM provider_refs WHERE ref IN ` + digest + `
-		UNION SELECT id FROM (SELECT id FROM operations WHERE id IN ` + c.list(keys) + `
-			UNION SELECT id FROM operations WHERE subject IN ` + digest + `
+		UNION SELECT id FROM (SELECT id FROM operations WHERE id IN ` + c.list(keys) + ofSubjects + `
 			UNION SELECT id FROM operations WHERE reference IN ` + digest + `
 			UNION SELECT id FROM operations WHERE run IN ` + digest + `) AS named
 			WHERE NOT EXISTS (SELECT 1 FROM events WHERE stream = named.id AND type = '` + string(reconcile.EventErased) + `'))`)

@@ -176,17 +176,14 @@ func (p *searchProgress) refill(tx *txn) ([]searchRow, error) {
 // a damaged one, which must not keep the others from being found.
 func (p *searchProgress) read(tx *txn, where string, args ...any) ([]searchRow, error) {
 	rows, err := collect(tx, func(r scanner) (row searchRow, _ error) {
-		var (
-			record []byte
-			op     reconcile.Operation
-		)
+		var record []byte
 		err := r.Scan(&row.createdAt, &row.id, &row.seq, unpacked{&record}, &row.stored.Words, &row.stored.ProviderKeys)
-		switch {
-		case err != nil || json.Unmarshal(record, &op) != nil || op.Erased():
+		switch op, unreadable := outline(record); {
+		case unreadable != nil || op.Erased():
 		case op.HadOtherRequests():
 			row.changed = true
 		default:
-			row.SearchText = p.Redactions.SearchText(&op, nil)
+			row.SearchText = p.Redactions.SearchText(op, nil)
 		}
 		return row, err
 	}, `SELECT o.created_at, o.id, o.seq, o.record, COALESCE(t.words, ''), COALESCE(t.provider_keys, '')

@@ -217,10 +217,12 @@ type unpacked struct{ into *[]byte }
 
 // Scan implements sql.Scanner.
 func (u unpacked) Scan(value any) error {
-	var stored sql.Null[[]byte]
-	err := stored.Scan(value)
-	*u.into = pack.Unpack(stored.V)
-	return err
+	if text, isText := value.(string); isText {
+		value = []byte(text)
+	}
+	stored, _ := value.([]byte)
+	*u.into = pack.Unpack(stored)
+	return nil
 }
 
 func scanUnpacked(r scanner) (text []byte, err error) {

@@ -123,11 +123,11 @@ func (d database) warm(ctx context.Context) error {
 	return errors.Join(err, file.Close())
 }
 
-// bytes is the size of the tables and indexes, without the write-ahead log.
+// bytes is the size of Reckon's tables and indexes, without the write-ahead log.
 func (d database) bytes(ctx context.Context) (size int64, err error) {
 	query := `SELECT page_count * page_size FROM pragma_page_count(), pragma_page_size()`
 	if d.store == postgres {
-		query = `SELECT pg_database_size(current_database())`
+		query = `SELECT SUM(pg_total_relation_size(relid))::bigint FROM pg_stat_user_tables`
 	}
 	err = d.query(ctx, query, &size)
 	return size, err

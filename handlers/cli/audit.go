@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -166,6 +167,8 @@ func (c auditVerify) Run(ctx context.Context, terminal Terminal) error {
 		}
 		kept = append(kept, audit.Saved{Name: name, Note: note})
 	}
+	// Verifying keeps little and throws away much, so the collector would otherwise run many times a second.
+	defer debug.SetGCPercent(debug.SetGCPercent(300))
 	return c.withExisting(ctx, func(db *store.Store) error {
 		report, err := audit.Verify(ctx, db, publicKey, kept...)
 		if err != nil {

@@ -123,7 +123,7 @@ func (s *Service) end(ctx context.Context, sender reconcile.Actor, id string, at
 
 func (s *Service) locksFor(r *reconcile.Request, agent reconcile.Actor) Locks {
 	secret := s.store.Secret()
-	return Locks{ID: secret.OperationID(r.Key), RivalGroup: r.RivalGroup(secret), Parent: r.Compensates, Budgets: s.budgetKeys(r, agent)}
+	return Locks{ID: secret.OperationID(r.Key), RivalGroup: reconcile.RivalGroup(r.Action, secret.Digest(r.Subject)), Parent: r.Compensates, Budgets: s.budgetKeys(r, agent)}
 }
 
 // findOrRecord returns the operation that a request names, and how the two differ

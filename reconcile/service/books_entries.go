@@ -3,7 +3,6 @@ package service
 // This file brings entries and operations together inside a transaction, whichever came first.
 
 import (
-	"crypto/rand"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -175,7 +174,7 @@ func (tx *transaction) standIn(e *reconcile.StoredEntry, params jsontext.Value) 
 		if err != nil {
 			return err
 		}
-		d = reconcile.RecordStandIn(op, e, rand.Text(), world)
+		d = reconcile.RecordStandIn(op, e, reconcile.NewSalt(), world)
 		tx.drafts = append(tx.drafts, d)
 	}
 	e.StandIn = d.Op.ID

@@ -3,7 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"slices"
 	"strings"
 	"sync"
@@ -204,7 +203,7 @@ func (er Eraser) families(ctx context.Context, actor reconcile.Actor, roots []st
 					one.Already = append(one.Already, op.ID)
 					continue
 				}
-				d := reconcile.Erase(op, reason, rand.Text(), reconcile.World{Now: snapshot.Now(), Secret: er.Store.Secret()}, actor)
+				d := reconcile.Erase(op, reason, reconcile.NewSalt(), reconcile.World{Now: snapshot.Now(), Secret: er.Store.Secret()}, actor)
 				change.Operations, change.Events = append(change.Operations, op), append(change.Events, d.Events...)
 				one.Erased = append(one.Erased, op.ID)
 			}

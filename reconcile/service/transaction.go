@@ -2,7 +2,6 @@ package service
 
 import (
 	"cmp"
-	"crypto/rand"
 	"slices"
 	"time"
 
@@ -88,7 +87,7 @@ func (tx *transaction) record(r *reconcile.Request, target *reconcile.Target) (*
 	if err != nil {
 		return nil, err
 	}
-	d := reconcile.Record(op, r.Authorization, rand.Text(), world, tx.actor)
+	d := reconcile.Record(op, r.Authorization, reconcile.NewSalt(), world, tx.actor)
 	tx.drafts = append(tx.drafts, d)
 	return d, nil
 }

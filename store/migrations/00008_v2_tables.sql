@@ -28,6 +28,7 @@ CREATE TABLE operations (
     sent_at       BIGINT,                    -- of the last attempt: NULL if that is created_at, and 0 if there was none
     idle_since    BIGINT,                    -- the last event of a closed operation that has something left to erase
     review_due    BIGINT,
+    effect_at     BIGINT,
     rival_at      BIGINT,
     wake_at       BIGINT,
     check_at      BIGINT,
@@ -36,21 +37,20 @@ CREATE TABLE operations (
     stirrable     SMALLINT NOT NULL,
     snoozed       SMALLINT NOT NULL,
     proposed      SMALLINT NOT NULL,
-    rival_rank    SMALLINT NOT NULL,
+    rival_rank    SMALLINT NOT NULL,         -- or -1, if it was written while alone in its rival group
     id            TEXT NOT NULL UNIQUE,
     state         TEXT NOT NULL,
     action        TEXT NOT NULL,
     provider      TEXT NOT NULL,
     currency      TEXT,
     amount        TEXT,
-    subject       TEXT,                      -- subject, reference and run are digests
-    reference     TEXT,
+    reference     TEXT,                      -- reference and run are digests
     run           TEXT,
     compensates   TEXT,
     review_reason TEXT,
     review_owner  TEXT,
-    rival_group   TEXT,
-    rival         TEXT,
+    rival_group   TEXT,                      -- the subject's digest, a space and the action
+    rival         TEXT,                      -- what its rivals need to know of it, beyond id, state, reference and effect_at
     next          TEXT NOT NULL,
     next_reason   TEXT NOT NULL,
     schedule      TEXT NOT NULL,

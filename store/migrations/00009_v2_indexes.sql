@@ -39,10 +39,10 @@ CREATE INDEX operations_idle ON operations (idle_since) WHERE idle_since IS NOT 
 CREATE INDEX operations_sent ON operations (provider, action, sent_at) WHERE sent_at > 0;
 
 -- On a busy subject, the first two find the newest rivals of a rank without reading those that another reference rules out.
+-- The first also finds the operations of a subject.
 CREATE INDEX operations_rivals ON operations
-    (rival_group, (CASE WHEN reference IS NULL THEN 0 ELSE 1 END), rival_rank, rival_at) WHERE rival_group IS NOT NULL;
+    (rival_group, (reference IS NULL), rival_rank, rival_at) WHERE rival_group IS NOT NULL;
 CREATE INDEX operations_reference ON operations (reference, rival_group, rival_rank, rival_at) WHERE reference IS NOT NULL;
-CREATE INDEX operations_subject ON operations (subject) WHERE subject IS NOT NULL;
 CREATE INDEX operations_run ON operations (run) WHERE run IS NOT NULL;
 CREATE INDEX operations_compensates ON operations (compensates) WHERE compensates IS NOT NULL;
 

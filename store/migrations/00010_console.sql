@@ -4,8 +4,8 @@
 -- table, and the row "search" of meta says how far it has come. provider_keys are
 -- apart from words, because a short number would match them by chance.
 CREATE TABLE search_texts (
-    open          INTEGER NOT NULL,
     created_at    BIGINT NOT NULL,
+    open          SMALLINT NOT NULL,
     id            TEXT NOT NULL,
     provider      TEXT NOT NULL,
     words         TEXT NOT NULL,

@@ -4,9 +4,10 @@ import (
 	"bytes"
 	"encoding/base32"
 	"encoding/hex"
+	"strings"
 )
 
-// S2 only finds repeats, and hashes have none. So a quoted name that spells random bytes is first replaced by
+// S2 only finds repeats, and hashes have none. So a quoted name that spells bytes, such as a hash or a time, is first replaced by
 // a mark, the number of its spelling, and those bytes. JSON cannot hold the mark itself, but a damaged text can: there it is doubled.
 const mark = 0
 
@@ -20,51 +21,76 @@ type spelling struct {
 
 var lowerBase32 = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
 
-// spellings are numbered from 1: a SHA-256, an operation's id, and a digest of a text. Stored data needs them as they are.
+// spellings are numbered from 1: a SHA-256, an operation's id, a digest of a text, a time and a provider key. Stored data needs them as they are.
 var spellings = []spelling{
 	{`"`, 64, 32, hex.AppendEncode, hex.AppendDecode},
 	{`"op_`, 26, 16, lowerBase32.AppendEncode, lowerBase32.AppendDecode},
 	{`"`, 26, 16, lowerBase32.AppendEncode, lowerBase32.AppendDecode},
+	shaped("xxxx-xx-xxTxx:xx:xx.xxxxxxZ"),
+	shaped("xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"),
+}
+
+// shaped spells bytes in hex, with one digit for each x of a shape.
+func shaped(shape string) spelling {
+	return spelling{`"`, len(shape), strings.Count(shape, "x") / 2,
+		func(to, raw []byte) []byte {
+			digits := hex.AppendEncode(make([]byte, 0, 32), raw)
+			for _, letter := range []byte(shape) {
+				if letter == 'x' {
+					letter, digits = digits[0], digits[1:]
+				}
+				to = append(to, letter)
+			}
+			return to
+		},
+		func(to, letters []byte) ([]byte, error) {
+			digits := make([]byte, 0, 32)
+			for i, letter := range letters {
+				if shape[i] == 'x' {
+					digits = append(digits, letter)
+				}
+			}
+			return hex.AppendDecode(to, digits)
+		},
+	}
 }
 
 func (s *spelling) spell(to, raw []byte) []byte {
 	return append(s.encode(append(to, s.opening...), raw), '"')
 }
 
-// nameAt returns the bytes of the name that a text begins with, and the number of its spelling: 0 if there is none.
-func nameAt(text []byte) (number byte, raw []byte, length int) {
+// appendShort adds the short form of a quoted text if it has one, and else the text.
+func appendShort(to, quoted []byte) []byte {
 	for i := range spellings {
 		s := &spellings[i]
-		if length = len(s.opening) + s.letters + 1; len(text) < length || text[length-1] != '"' || bytes.IndexByte(text[1:length-1], '"') >= 0 {
+		if len(quoted) != len(s.opening)+s.letters+1 {
 			continue
 		}
-		// Only what is spelled back exactly counts.
-		raw, err := s.decode(nil, text[len(s.opening):length-1])
-		if err == nil && len(raw) == s.bytes && bytes.Equal(s.spell(make([]byte, 0, length), raw), text[:length]) {
-			return byte(i + 1), raw, length
+		// Only what is spelled back exactly counts. The room after short serves for that.
+		short, err := s.decode(append(to, mark, byte(i+1)), quoted[len(s.opening):len(quoted)-1])
+		if raw := short[len(to)+2:]; err == nil && len(raw) == s.bytes && bytes.Equal(s.spell(short[len(short):], raw), quoted) {
+			return short
 		}
 	}
-	return 0, nil, 0
+	return append(to, quoted...)
 }
 
-func shortenNames(text []byte) []byte {
-	short, from := make([]byte, 0, len(text)), 0
-	for i := 0; i < len(text); i++ {
-		switch {
-		case text[i] == mark:
-			short, from = append(short, text[from:i+1]...), i
-		case text[i] == '"' && i > 0 && text[i-1] == ':': // names are values
-			if number, raw, length := nameAt(text[i:]); number > 0 {
-				short = append(append(append(short, text[from:i]...), mark, number), raw...)
-				from, i = i+length, i+length-1
-			}
-		}
+// shortenNames appends to short, and spellNames to text.
+func shortenNames(short, text []byte) []byte {
+	if bytes.IndexByte(text, mark) >= 0 {
+		text = bytes.ReplaceAll(text, []byte{mark}, []byte{mark, mark})
 	}
-	return append(short, text[from:]...)
+	for {
+		from := bytes.Index(text, []byte(`:"`)) + 1 // names are values
+		length := bytes.IndexByte(text[min(from+1, len(text)):], '"') + 2
+		if from == 0 || length == 1 {
+			return append(short, text...)
+		}
+		short, text = appendShort(append(short, text[:from]...), text[from:from+length]), text[from+length:]
+	}
 }
 
-func spellNames(short []byte) []byte {
-	text := make([]byte, 0, len(short)+128)
+func spellNames(text, short []byte) []byte {
 	for {
 		before, rest, found := bytes.Cut(short, []byte{mark})
 		if text = append(text, before...); !found {

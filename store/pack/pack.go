@@ -3,7 +3,10 @@
 package pack
 
 import (
+	"bytes"
 	_ "embed"
+	"slices"
+	"sync"
 
 	"github.com/klauspost/compress/s2"
 )
@@ -18,33 +21,45 @@ const maxBytes = 1 << 28
 var (
 	//go:embed dictionary-1.txt
 	phrases    []byte
-	dictionary = s2.MakeDict(phrases, nil)
+	dictionary = s2.MakeDict(shortenNames(nil, phrases), nil)
 )
+
+// scratch holds room for the steps between a text and its packed form, which would otherwise be most of a server's garbage.
+var scratch = sync.Pool{New: func() any { return new([2][]byte) }}
 
 // Pack compresses a text. It returns nil for nil, which is stored as NULL.
 func Pack(text []byte) []byte {
 	if text == nil {
 		return nil
 	}
-	text = shortenNames(text)
-	packed := make([]byte, 1+s2.MaxEncodedLen(len(text)))
-	packed[0] = firstDictionary
-	return append(packed[:1], dictionary.Encode(packed[1:], text)...)
+	room := scratch.Get().(*[2][]byte)
+	defer scratch.Put(room)
+	room[0] = shortenNames(room[0][:0], text)
+	room[1] = dictionary.Encode(room[1][:cap(room[1])], room[0])
+	return slices.Concat([]byte{firstDictionary}, room[1])
 }
 
-// Unpack returns the text that was packed. Any other value comes back as it is, so
+// Size says about how long the text of a packed value is. Any other value counts as it is.
+func Size(packed []byte) int {
+	if len(packed) == 0 || packed[0] != firstDictionary {
+		return len(packed)
+	}
+	size, _ := s2.DecodedLen(packed[1:]) // it is 0 on an error
+	return size
+}
+
+// Unpack returns the text that was packed. Any other value comes back as a copy, so
 // that a damaged one fails the check of its hash like any other edit.
 func Unpack(packed []byte) []byte {
-	if len(packed) == 0 || packed[0] != firstDictionary {
-		return packed
+	if len(packed) == 0 || packed[0] != firstDictionary || Size(packed) > maxBytes {
+		return bytes.Clone(packed)
 	}
-	size, err := s2.DecodedLen(packed[1:])
-	if err != nil || size > maxBytes {
-		return packed
+	var err error
+	room := scratch.Get().(*[2][]byte)
+	defer scratch.Put(room)
+	if room[0], err = dictionary.Decode(room[0][:cap(room[0])], packed[1:]); err != nil {
+		return bytes.Clone(packed)
 	}
-	text, err := dictionary.Decode(make([]byte, size), packed[1:])
-	if err != nil {
-		return packed
-	}
-	return spellNames(text)
+	room[1] = spellNames(room[1][:0], room[0])
+	return append([]byte{}, room[1]...)
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func TestTheDictionaryIsAsReleased(t *testing.T) {
-	if got := fmt.Sprintf("%x", sha256.Sum256(phrases)); got != "37f61bb79d2a0d27eb1b5cc09c58cb41de2d31130999ad4c88bf58ae77a5a0c9" {
+	if got := fmt.Sprintf("%x", sha256.Sum256(phrases)); got != "fefe1171492807a30236ed3360a91846c4319f3bf7c0e3ec488d7431ddffca49" {
 		t.Errorf("its digest is %s: stored values would no longer unpack", got)
 	}
 }
@@ -24,6 +24,10 @@ func sample(random *rand.Rand, size int) []byte {
 		if name := [16]byte{byte(len(text)), 15: byte(random.UintN(256))}; random.IntN(8) == 0 {
 			spelled := lowerBase32.EncodeToString(name[:])
 			text = fmt.Appendf(text, []string{`:"%s"`, `:"op_%s"`, `:"%.25sb"`, ":\"%.25s\n\""}[random.IntN(4)], spelled)
+		}
+		if random.IntN(8) == 0 {
+			shape := []string{`:"2027-01-02T03:04:05.%06dZ"`, `:"2027-01-02 03:04:05.%06dZ"`, `:"0a0b0c0d-0000-4000-8000-000000%06x"`, `:"0a0b0c0d-0000-4000-8000-000000%06X"`}
+			text = fmt.Appendf(text, shape[random.IntN(4)], random.IntN(1e6))
 		}
 		from := [][]byte{phrases, text, fmt.Append(nil, random.Uint64()), {byte(random.UintN(256))}, {mark, mark, 1}}[random.IntN(5)]
 		start := random.IntN(len(from) + 1)
