@@ -208,6 +208,9 @@ func (s *Store) List(ctx context.Context, f reconcile.Filter) (page reconcile.Pa
 		if err != nil {
 			return err
 		}
+		if f.providers != nil {
+			tx.stopEarly()
+		}
 		list := s.listByTime
 		if f.Sort == reconcile.SortAmount {
 			list = s.listByAmount
