@@ -117,7 +117,7 @@ func (stored *storedOperation) decode() (*reconcile.Operation, error) {
 	return &op, nil
 }
 
-// outline decodes a record without its evidence, and of each attempt only the time and the provider key. That takes half as long.
+// outline decodes a record without its evidence, and of each attempt only the time and the provider key. It is for jobs that read every record.
 func outline(record []byte) (*reconcile.Operation, error) {
 	var read struct {
 		reconcile.Operation

@@ -84,11 +84,7 @@ func config(baseURL string) huma.Config {
 	format := huma.Format{
 		Marshal: func(w io.Writer, v any) error {
 			// Masking can give two members of an object the same name.
-			err := json.MarshalWrite(w, v, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-			if err == nil {
-				_, err = io.WriteString(w, "\n")
-			}
-			return err
+			return json.MarshalEncode(jsontext.NewEncoder(w, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)), v)
 		},
 		Unmarshal: func(data []byte, v any) error { return v.(json.Unmarshaler).UnmarshalJSON(data) },
 	}

@@ -24,7 +24,7 @@ var (
 	dictionary = s2.MakeDict(shortenNames(nil, phrases), nil)
 )
 
-// scratch holds room for the steps between a text and its packed form, which would otherwise be most of a server's garbage.
+// scratch holds room for the steps between a text and its packed form, so that each call allocates only its result.
 var scratch = sync.Pool{New: func() any { return new([2][]byte) }}
 
 // Pack compresses a text. It returns nil for nil, which is stored as NULL.
